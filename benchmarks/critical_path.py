@@ -1,6 +1,7 @@
-"""A run's time over its critical path, beside the peers'. Only Concursus has its store on."""
+"""A run's time over its critical path, beside the peers'. Theirs store nothing."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,17 +22,24 @@ def _over(bound: float, run: engines.Run, graph: shapes.Graph, warm: bool) -> fl
 
 def rows(folder: Path) -> Iterator[Row]:
     for name, shape in SHAPES.items():
-        ratios: dict[str, list[float]] = {"concursus": [], "langgraph": [], "strands": []}
+        ratios = defaultdict(list)
         for seed in SEEDS:
             delays = shapes.latencies(graph := shape(seed), seed)
             path = max(shapes.longest_paths(graph, delays).values())
-            for engine, found in ratios.items():
-                run = getattr(engines, engine)(graph, delays, folder, engine == "concursus")
-                found.append(_over(path, run, graph, seed == SEEDS[0]))
-        ours, langgraph, strands = map(statistics.median, ratios.values())
-        yield Row(
-            f"{name}, over the critical path", f"LangGraph {langgraph:.2f}, Strands {strands:.2f}", ours, 1.02
-        )
+            ours = engines.concursus(graph, delays, folder, True)
+            for label, run in {
+                "Concursus's first run": ours,  # which also hashes the plan and creates the database
+                "Concursus": ours,
+                "LangGraph": engines.langgraph(graph, delays, folder, False),
+                "Strands": engines.strands(graph, delays),
+                "bare asyncio": engines.bare(graph, delays, folder, False),
+                "bare asyncio, synced": engines.bare(graph, delays, folder, True),
+            }.items():
+                ratios[label].append(_over(path, run, graph, False))
+        medians = {label: statistics.median(found) for label, found in ratios.items()}
+        ratio = medians.pop("Concursus")
+        figures = "; ".join(f"{label} {median:.3f}" for label, median in medians.items())
+        yield Row(f"{name}, over the critical path", figures, ratio, 1.02)
     for name in ("8 lanes of 6", "10 layers of 12"):
         ours, theirs = [], []
         for seed in SEEDS[:3]:

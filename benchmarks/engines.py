@@ -5,6 +5,8 @@ The peers get their best case: nodes check nothing, and LangGraph's state is one
 
 import asyncio
 import gc
+import json
+import sqlite3
 import statistics
 import tempfile
 import time
@@ -28,6 +30,25 @@ def concursus(graph: shapes.Graph, delays: Delays, folder: Path, durable: bool, 
 
     async def run() -> dict[str, int]:
         return {node: output["depth"] for node, output in (await supervisor.arun()).items()}
+
+    return run
+
+
+def bare(graph: shapes.Graph, delays: Delays, folder: Path, durable: bool) -> Run:
+    """The floor: a task a node, no checks, and at most one synced row for each result."""
+    database = sqlite3.connect(Path(tempfile.mkdtemp(dir=folder), "bare.db"), isolation_level=None)
+    database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE ends (body)")
+
+    async def run() -> dict[str, int]:
+        async def call(node: str) -> int:
+            inputs = {producer: await tasks[producer] for producer in graph[node]}
+            output = await step(delays[node] if delays else 0, **inputs)
+            if durable:
+                database.execute("INSERT INTO ends VALUES (?)", [json.dumps(output)])
+            return output["depth"]
+
+        tasks = {node: asyncio.create_task(call(node)) for node in graph}
+        return {node: await task for node, task in tasks.items()}
 
     return run
 

@@ -54,8 +54,10 @@ class RunLog:
         return self._put(self.store.blobs, data)
 
     def pack_plan(self, plan: ProvisioningPlan) -> Payload:
-        if self.store.blobs is None or len(plan.to_bytes()) <= INLINE_BYTES:
+        if self.store.blobs is None:
             return Payload(plan.inline)
+        if len(plan.to_bytes()) <= INLINE_BYTES:
+            return Payload(plan.to_stored())  # plain containers encode several times as fast as frozen ones
         return self._put(self.store.blobs, plan.to_bytes())
 
     def _put(self, blobs: BlobStore, data: bytes) -> Payload:
