@@ -9,11 +9,13 @@ export CONCURSUS_CACHE ?= $(CURDIR)/.tools/cache
 export PLAYWRIGHT_BROWSERS_PATH := $(CURDIR)/.tools/browsers
 export CDK_DISABLE_CLI_TELEMETRY := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+# Or each of the many processes that the tests start would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 TOOLS := .venv/.installed node_modules/.installed
 EMULATOR := .tools/emulator/.installed
 
-.PHONY: demo test pytest lint e2e bench mission install bytecode pins
+.PHONY: demo test pytest lint e2e bench mission install pins
 
 demo: $(TOOLS)
 	$(BIN)/concursus plan examples/review --format tree
@@ -23,7 +25,7 @@ demo: export FILE := $(FILE)
 
 test: lint pytest
 
-pytest: $(TOOLS) $(EMULATOR) bytecode
+pytest: $(TOOLS) $(EMULATOR)
 	@command -v $(or $(CHROMIUM),chromium) >/dev/null || command -v google-chrome >/dev/null || $(BIN)/playwright install --only-shell chromium
 	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 
@@ -33,10 +35,10 @@ lint: $(TOOLS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-e2e: $(TOOLS) $(EMULATOR) bytecode
+e2e: $(TOOLS) $(EMULATOR)
 	$(BIN)/pytest tests/e2e
 
-bench: $(TOOLS) $(EMULATOR) bytecode
+bench: $(TOOLS) $(EMULATOR)
 	$(BIN)/python -m benchmarks
 
 # Offline, even where a Kaggle account is set.
@@ -44,10 +46,6 @@ mission: .venv/.installed
 	KAGGLE_KEY= $(BIN)/python examples/lycurgus/compete.py digits diabetes
 
 install: $(TOOLS)
-
-# As an install has it. Where Python may not write it, each process would compile the source again.
-bytecode: .venv/.installed
-	@$(BIN)/python -m compileall -q concursus constructs supervisor_lambda
 
 # Rewrites the pinned lists: names and versions only.
 PIN := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11
@@ -62,13 +60,13 @@ $(UV):
 
 .venv/.installed: requirements-dev.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/uv/bin/python .venv
-	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements-dev.txt -e .
+	$(UV) pip install --quiet --python .venv -r requirements-dev.txt -e .
 	touch $@
 
 # The emulator pins an older botocore, so it has an environment of its own.
 $(EMULATOR): tests/e2e/emulator/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/uv/bin/python .tools/emulator
-	$(UV) pip install --quiet --python .tools/emulator --compile-bytecode -r $<
+	$(UV) pip install --quiet --python .tools/emulator -r $<
 	touch $@
 
 node_modules/.installed: package.json

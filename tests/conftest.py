@@ -35,6 +35,8 @@ settings.load_profile("seeded")
 
 #: Tests that share something costly stay on one worker. The longest group starts first.
 GROUPS = ("own-stacks", "crew", "cdk")
+#: Folders with long tests, which would keep one worker busy at the end.
+SLOW = ("cli", "lycurgus", "tests", "views")
 
 
 def group_of(item):
@@ -46,7 +48,7 @@ def group_of(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`. Any other file is a group of its own."""
-    items.sort(key=lambda item: (*GROUPS, None).index(group_of(item)))
+    items.sort(key=lambda item: ((*GROUPS, None).index(group_of(item)), item.path.parent.name not in SLOW))
     for item in items:
         name = group_of(item) or f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(name))

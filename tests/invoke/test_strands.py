@@ -83,7 +83,7 @@ def test_a_failed_or_slow_call_reaches_the_model_once(bedrock):
     release = threading.Event()
     bedrock.turns = [(500, "application/json", {"message": "it broke"}), lambda: release.wait(30) and None]
     assert "it broke" in Outcome(runtime=RUNTIME).error
-    assert "no answer within" in Outcome(runtime=RUNTIME, spec={"timeout_s": 1}).error
+    assert "no answer within" in Outcome(runtime=RUNTIME, spec={"timeout_s": 5}).error
     assert len(bedrock.requests) == 2 and not bedrock.requests[1].wfile.closed  # the run did not wait for it
     release.set()
 
