@@ -1,3 +1,4 @@
+import gc
 import os
 import textwrap
 from pathlib import Path
@@ -52,6 +53,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         name = group_of(item) or f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(name))
+
+
+def pytest_collection_finish():
+    """A collection that scans every imported library pauses for long enough to time a call out."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -141,7 +141,7 @@ def test_an_unknown_method_under_an_http_error_also_leads_to_version_1(url):
 
 
 def test_a_timeout_cancels_the_task(url):
-    assert "no answer within" in over_http(url, "hang", spec={"timeout_s": 0.7}).error
+    assert "no answer within" in over_http(url, "hang", spec={"timeout_s": 2}).error
     assert cancelled.wait(10) and calls == ["hang"]
 
 

@@ -164,7 +164,7 @@ def test_a_failed_or_slow_call_is_sent_once_per_attempt(server, backend):
     server.reply = lambda: (503, "text/plain", b"down")
     assert "HTTP 503: down" in Outcome(runtime=runtime, spec={"max_attempts": 2}).error
     server.reply = lambda: release.wait(20) and None
-    assert "no answer within" in Outcome(runtime=runtime, spec={"timeout_s": 0.5}).error
+    assert "no answer within" in Outcome(runtime=runtime, spec={"timeout_s": 2}).error
     release.set()
     assert len(server.requests) == 3
 

@@ -52,7 +52,7 @@ def test_a_reply_that_drips_is_cut_off_at_the_deadline():
 
     with serving(drip) as server:
         with pytest.raises(RunFailed, match="no answer within"):
-            call(server.url, {"timeout_s": 0.3})
+            call(server.url, {"timeout_s": 2})
         assert hung_up.wait(20)
     assert len(server.requests) == 1
 

@@ -180,7 +180,7 @@ def test_the_monitor_hears_notifications(urls):
 
 @pytest.mark.parametrize("mode", ["stateless-sse", "stateful-json"])
 def test_a_timeout_ends_the_tool_which_was_called_once(urls, mode):
-    assert "no answer within" in call(urls[mode], "wait", spec={"timeout_s": 0.7}).error
+    assert "no answer within" in call(urls[mode], "wait", spec={"timeout_s": 2}).error
     assert hang.cancelled.wait(10) and calls == ["wait"]
 
 
@@ -236,7 +236,7 @@ def test_every_request_to_a_gateway_has_a_valid_signature(urls):
         runtime = {"backend": "gateway", "url": f"{gateway.url}/mcp", "tool": "count"}
         assert Outcome({"text": "é"}, outputs=COUNTED, runtime=runtime).output == {"words": 1, "first": "é"}
         assert "no such city" in Outcome(runtime=runtime | {"tool": "refuse"}).error
-        assert "no answer" in Outcome(runtime=runtime | {"tool": "wait"}, spec={"timeout_s": 0.7}).error
+        assert "no answer" in Outcome(runtime=runtime | {"tool": "wait"}, spec={"timeout_s": 2}).error
         assert hang.cancelled.wait(10) and calls == ["é", "refuse", "wait"]
     assert json.loads(gateway.requests[2].body)["params"]["arguments"] == {"text": "é"}
     signer = SigV4Auth(Credentials("test", "test"), "bedrock-agentcore", "us-east-1")

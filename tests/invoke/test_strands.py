@@ -101,7 +101,7 @@ def test_a_timeout_hangs_up_on_a_model_that_is_still_writing(bedrock):
             hung_up.set()
 
     bedrock.turns = [ramble]
-    assert "no answer within" in Outcome(runtime=RUNTIME, outputs=VERDICT, spec={"timeout_s": 1}).error
+    assert "no answer within" in Outcome(runtime=RUNTIME, outputs=VERDICT, spec={"timeout_s": 5}).error
     assert hung_up.wait(20) and len(bedrock.requests) == 1
 
 

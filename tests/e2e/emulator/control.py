@@ -20,6 +20,7 @@ class Orders(BaseHTTPRequestHandler):
         if order.get("reset"):
             state.executions.clear()
             lambdas.drain()
+            state.executions.clear()  # and those that the drained ones began
             for setting in (state.counts, state.held, state.faults, state.constants, state.timeouts):
                 setting.clear()
         state.faults.update(order.get("faults", {}))

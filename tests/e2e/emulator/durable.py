@@ -68,7 +68,7 @@ def drive(function: Json, arn: str) -> None:
         if result.get("error"):  # Lambda invokes a durable function again when its process dies
             crashes += 1
         elif result["body"]["Status"] != "PENDING":
-            state.counts[f"executions {result['body']['Status'].lower()}"] += 1
+            state.counts[f"executions {result['body']['Status'].lower()}"] += arn in state.executions
             print("execution ended:", result["body"], flush=True)
             durable.mark_execution_completed(arn, result["body"].get("Result"), result["body"].get("Error"))
             return
