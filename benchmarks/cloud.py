@@ -90,7 +90,7 @@ def times(crew: Crew) -> Iterator[Row]:
         delays = {node: draw(2, longest) for node in graph}
         run, path = measure(crew, graph, delays), max(shapes.longest_paths(graph, delays).values())
         what = f"{name} in the cloud, agents of 2{f' to {longest}' * (longest > 2)} s"
-        figures = f"{run.seconds:.2f} s, {path:.2f} s"
+        figures = f"{run.seconds:.2f} s, {path:.2f} s; {run.counts['appends refused']} appends made again"
         yield Row(f"{what}, over the critical path", figures, run.seconds / path, 1.10)
         yield Row(f"{what}, on paper", bills(graph, run.counts))
 
