@@ -1,5 +1,6 @@
 """From 1,000 nodes to 10,000: load, compile, run, resume and report. Each size has processes of its own."""
 
+import gc
 import json
 import re
 import subprocess
@@ -27,7 +28,9 @@ def measure(folder: Path, size: int) -> dict[str, float]:
     seconds, run_id, graph = {}, new_run_id(), graph_of(size)
 
     def timed(stage: str, work: Callable[[], Any]) -> Any:
-        parsed_plan.cache_clear()  # as in a command of its own
+        # As in a command of its own.
+        parsed_plan.cache_clear()
+        gc.collect()
         began = time.perf_counter()
         try:
             return work()

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 from concursus.aws import Aws, AwsError, translated
 from concursus.errors import ConcursusError
-from concursus.invoke.mcp import GREETING
+from concursus.invoke.greeting import GREETING
 from concursus.jsonvalue import dumps
 from supervisor_lambda.custom_resource import Properties, custom_resource
 

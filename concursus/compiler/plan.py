@@ -14,6 +14,7 @@ from concursus.compiler.ports import ports
 from concursus.compiler.predicate import Condition
 from concursus.compiler.refs import AgentRef
 from concursus.errors import ConcursusError
+from concursus.heap import building
 from concursus.jsonvalue import FrozenDict, Json, digest, freeze
 from concursus.team.contract import Contract, ContractField
 from concursus.team.flow import Plateau
@@ -158,6 +159,7 @@ class ProvisioningPlan(Frozen):
         return self._stored[0]
 
     @cached_property
+    @building()
     def _stored(self) -> tuple[str, bytes]:
         content = {"format": PLAN_FORMAT, **self.model_dump(mode="json", exclude_defaults=True)}
         return (hashed := digest(content)), to_json(content | {"hash": hashed})

@@ -6,25 +6,23 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
-from concursus import __version__
 from concursus.hosting.wrapper import META
 from concursus.hosting.wrapper.monitor import PULSE, LogEvent
 from concursus.invoke.call import Call, CallFailed, Reply
 from concursus.invoke.channel import Channel, status_of
+from concursus.invoke.greeting import CLIENT, GREETING
 from concursus.invoke.reply import wanted_keys
 from concursus.invoke.request import arguments_of
 from concursus.invoke.rpc import RpcError, ask, context_for, reply_with, well_formed, with_files
 from concursus.jsonvalue import Json, canonical
 
 _SESSION, _VERSION = "mcp-session-id", "mcp-protocol-version"
-_CLIENT = {"name": "concursus", "version": __version__}
-GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": _CLIENT}
 #: From this revision on there is no greeting. Each request says what one would, and headers mirror it.
 _UNGREETED = "2026-07-28"
 _INTRODUCTION = {
     "io.modelcontextprotocol/protocolVersion": _UNGREETED,
     "io.modelcontextprotocol/clientCapabilities": {},
-    "io.modelcontextprotocol/clientInfo": _CLIENT,
+    "io.modelcontextprotocol/clientInfo": CLIENT,
     "io.modelcontextprotocol/logLevel": "info",
 }
 _NO_SUCH_GREETING = (-32020, -32022, -32600, -32601, -32602)

@@ -59,7 +59,7 @@ class Start:
         view = RunView(log, self.plan)
         stubs = _stubs(self.seeding.seeds)
         differs = {
-            "another plan": log.unpack(view.created.plan)["hash"] != self.plan.hash,
+            "another plan": not log.is_plan(view.created.plan, self.plan),
             "other inputs": canonical(view.values.run_inputs) != canonical(self.inputs),
             "other stubs": stubs and canonical(stubs) != canonical(_stubs(view.seeds)),
         }

@@ -60,6 +60,11 @@ class RunLog:
             return Payload(plan.to_stored())  # plain containers encode several times as fast as frozen ones
         return self._put(self.store.blobs, plan.to_bytes())
 
+    def is_plan(self, payload: Payload, plan: ProvisioningPlan) -> bool:
+        """The same bytes need no parsing. Others may yet be the same plan, with its keys in another order."""
+        same_bytes = payload.sha256 == hashlib.sha256(plan.to_bytes()).hexdigest()
+        return same_bytes or self.unpack(payload)["hash"] == plan.hash
+
     def _put(self, blobs: BlobStore, data: bytes) -> Payload:
         # Many items of a `for_each` may share one large input.
         if (sha256 := hashlib.sha256(data).hexdigest()) not in self._stored:

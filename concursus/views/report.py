@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from concursus.heap import building
 from concursus.jsonvalue import Json
 from concursus.state.events import Claimed, Emitted, Ended, Event
 from concursus.state.view import RunView
@@ -14,6 +15,7 @@ from concursus.views.html import page, plan_data
 _BUDGET, _LEAST, _MOST = 8_000_000, 400, 20_000
 
 
+@building()
 def report_page(view: RunView) -> str:
     return page(f"{view.plan.name}: run {view.log.run_id}", plan_data(view.plan) | {"run": report_data(view)})
 

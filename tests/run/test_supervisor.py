@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from concursus import InProcessStateStore, InvalidInput, RunFailed
+from concursus import InProcessStateStore, InvalidInput, RunFailed, Supervisor
 from concursus.invoke.call import CallRefused
 from tests.teams import TEXT, Agents, expected, fail, graphs, manifest, plan_of, plan_of_graph, supervise
 
@@ -178,3 +178,16 @@ def test_under_the_cap_a_later_run_starts_with_what_took_longest():
     supervisor.run()
     supervisor.run()
     assert [call.node for call in agents.seen[::3]] == ["a", "z"]
+
+
+def test_a_plan_too_large_for_the_log_is_known_again_by_its_hash():
+    def run(*keys):
+        field = {key: {"type": "string", "description": "x" * 70_000, "title": "t"}[key] for key in keys}
+        plan = plan_of(manifest("a", outputs={"out": field}))
+        return Supervisor(plan, invoker=agents).run(run_id="r")
+
+    agents = Agents()
+    assert run("type", "description") == run("type", "description") == run("description", "type")
+    with pytest.raises(InvalidInput, match="another plan"):
+        run("type", "description", "title")
+    assert agents.calls == {"a": 1}
