@@ -81,6 +81,8 @@ class Handler(Construct):
             current_version_options=lambda_.VersionOptions(removal_policy=cdk.RemovalPolicy.RETAIN),
             **package.options(id.lower()),
         )
+        if durable_config:  # CDK would warn of a replacement on every synth
+            cdk.Annotations.of(self.function).acknowledge_info("aws-lambda:Function.DurableConfig")
         resource = self.function.node.default_child
         assert isinstance(resource, lambda_.CfnFunction)
         # CDK's own option would add a policy resource.

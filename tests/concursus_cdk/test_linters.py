@@ -50,3 +50,8 @@ def test_cdks_own_validator_is_silent_and_synth_needs_no_docker(every_kind, tmp_
     assert concursus("synth", every_kind, cwd=tmp_path, env=environment).stderr == ""
     report = json.loads((tmp_path / "cdk.out/validation-report.json").read_bytes())
     assert [violation for plugin in report["pluginReports"] for violation in plugin["violations"]] == []
+
+
+def test_a_synth_leaves_no_notice_for_the_cdk_command_to_print(team):
+    stack = TeamStack(new_app((folder := team({"a": ZIP})).parent), team=folder)
+    assert [message.entry.data for message in stack.node.root.synth().stacks[0].messages] == []
