@@ -174,7 +174,7 @@ def final_decision(loop_id: str, episode: str) -> tuple[str, dict[str, Json]] | 
     state = _state(loop_id)
     if (status := _status(state.terminated_by)) is None or episode not in state.episodes[-1:]:
         return None
-    troubles = state.escalated | dict.fromkeys(state.unmatched, "it has no standing agent")
+    troubles = state.troubles
     return f"{state.terminated_by}#{state.round}#{state.counted}", {
         "status": status,
         "failed": list(troubles)[:20],

@@ -8,6 +8,7 @@ import sys
 from datetime import UTC, datetime
 from functools import cache
 
+from concursus.compiler.plan import node_of
 from concursus.jsonvalue import Json
 from concursus.state.events import Created, Ended, Event, Finished
 from concursus.state.log import RunLog
@@ -65,7 +66,7 @@ def about(**subject: Json) -> None:
 
 
 def place(address: str) -> dict[str, str]:
-    return {"node": re.sub(r"\[\d+]|@\d+", "", address), "address": address}
+    return {"node": node_of(address), "address": address}
 
 
 def report(message: str, metrics: dict[str, float] | None = None, **fields: Json) -> None:

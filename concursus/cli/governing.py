@@ -130,7 +130,7 @@ def conclude_loop(
     elif ended.done:
         conclude(lambda: ended.outputs, loop_id, place, ref)
     say(f"loop {loop_id} ended: {ended.terminated_by}")
-    for node, why in (ended.escalated | dict.fromkeys(ended.unmatched, "it has no standing agent")).items():
+    for node, why in ended.state.troubles.items():
         say(f"  {node}: {first_line(why)}")
     if not ended.done:
         say(f"see what it needs with: {place.command('cockpit')}")

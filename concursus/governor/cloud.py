@@ -10,6 +10,7 @@ from concursus.run.cloud import summon
 from concursus.run.core import Listener
 from concursus.run.follow import follow, pauses
 from concursus.state.deployment import Deployment
+from concursus.state.derived import read_run
 from concursus.state.log import RunLog
 from concursus.state.store import StateStore
 from concursus.state.view import RunView
@@ -21,7 +22,7 @@ def resume_in_cloud(deployment: Deployment, loop_id: str) -> None:
     if (state := GovernorState.model_validate(stored := journal.latest())).is_over:
         return
     if loops.has_begun(state):
-        (view := RunView(RunLog(loops.store, state.episode))).refresh()
+        view = read_run(loops.store, state.episode)
         between_rounds = state.paused_after == state.episode and state.terminated_by in ("paused", None)
         if not between_rounds and (view.state.paused or (view.rest and not state.next)):
             controls.resume(view)

@@ -83,7 +83,7 @@ class DirectorCockpit:
             if run_id not in episodes and not self._store.taken(run_id, "finished#0#succeeded"):
                 yield self._guarded(run_id, partial(self._of_run_id, run_id))
         for state in states:
-            if state.terminated_by not in ("frontier_exhaust", "aborted"):
+            if not state.is_over:
                 yield self._guarded(state.loop_id, partial(self._of_loop, state))
         for record in Signals(self._store).records():
             if record["verdict"] == "escalated":

@@ -7,7 +7,7 @@ from concursus.compiler.gate import misfit
 from concursus.compiler.plan import PlanEntry, ProvisioningPlan, Wire
 from concursus.compiler.refs import AgentRef
 from concursus.compiler.shapes import inlined
-from concursus.team.dag import AgentDAG
+from concursus.team.dag import AgentDAG, descendants
 
 
 class Draft:
@@ -67,18 +67,9 @@ def without(plan: ProvisioningPlan, nodes: Collection[str]) -> ProvisioningPlan:
     if not nodes:
         return plan
     draft = Draft(plan)
-    for node in {*nodes, *descendants(plan, nodes)}:
+    for node in {*nodes, *descendants(plan.consumers, nodes)}:
         draft.bench(node)
     return draft.plan()
-
-
-def descendants(plan: ProvisioningPlan, nodes: Collection[str]) -> set[str]:
-    found, edge = set[str](), list(nodes)
-    while edge:
-        new = set(plan.consumers.get(edge.pop(), ())) - found
-        found |= new
-        edge += new
-    return found
 
 
 def can_stand_in(spare: PlanEntry, entry: PlanEntry) -> bool:

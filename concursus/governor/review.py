@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 from concursus.compiler.plan import PlanEntry, ProvisioningPlan
 from concursus.errors import shorten
-from concursus.governor.draft import descendants
 from concursus.governor.state import Finding
 from concursus.jsonvalue import Json, canonical
 from concursus.state.view import RunView
 from concursus.state.work import Work
+from concursus.team.dag import descendants
 
 #: How many of those who contradict a node are recorded with it.
 _OPPONENTS = 20
@@ -25,7 +25,7 @@ def review(view: RunView, threshold: float) -> list[Finding]:
 
 def root_causes(plan: ProvisioningPlan, findings: list[Finding]) -> list[Finding]:
     """What lies below a faulty node may mend itself once that is mended."""
-    below = descendants(plan, {finding.node for finding in findings})
+    below = descendants(plan.consumers, {finding.node for finding in findings})
     return [finding for finding in findings if finding.node not in below]
 
 
@@ -81,7 +81,7 @@ def _contradictions(view: RunView) -> Iterator[Finding]:
     for sides in groups.values():
         members = [node for nodes in sides.values() for node in nodes]
         # One that comes after another is a second look, and may differ.
-        if len(sides) > 1 and descendants(view.plan, members).isdisjoint(members):
+        if len(sides) > 1 and descendants(view.plan.consumers, members).isdisjoint(members):
             yield from _outvoted(sides, len(members))
 
 

@@ -87,6 +87,11 @@ class GovernorState(Frozen):
         """Nothing that a person does can take it further."""
         return self.terminated_by in ("frontier_exhaust", "aborted")
 
+    @property
+    def troubles(self) -> dict[str, str]:
+        """Each node that is escalated or unmatched, and why."""
+        return self.escalated | dict.fromkeys(self.unmatched, "it has no standing agent")
+
     def reopening(self, step: StepName, **changes: object) -> Self:
         return self.then(step, terminated_by=None, escalated={}, **changes)
 

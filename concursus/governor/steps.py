@@ -7,7 +7,7 @@ from concursus.compiler.inputs import check_inputs, input_keys
 from concursus.compiler.plan import ProvisioningPlan
 from concursus.compiler.revision import next_version
 from concursus.errors import ConcursusError, InvalidInput
-from concursus.governor.draft import descendants, without
+from concursus.governor.draft import without
 from concursus.governor.replan import Replanner, top_node
 from concursus.governor.review import review, root_causes
 from concursus.governor.routing import Routing
@@ -20,6 +20,7 @@ from concursus.state.events import Aborted, Claimed, Decided, Ended, Event, Fini
 from concursus.state.log import RunLog
 from concursus.state.store import StateStore
 from concursus.state.view import RunView
+from concursus.team.dag import descendants
 from concursus.team.governor import GRADES, GovernorSettings
 
 
@@ -101,7 +102,7 @@ class Steps:
             return state.then("execute")  # a person came between the decision and this
         mender = self._mend(state, view)
         flagged = {finding.node for finding in state.findings}
-        below = descendants(before, flagged)
+        below = descendants(before.consumers, flagged)
         accepted = {w.node for w in view.state.nodes if w.output} - flagged - below
         # A list that changes may bring an item that has been sent to a new address, so the whole of it waits.
         lists = {address.partition("[")[0] for address in state.sent if top_node(address) in below}

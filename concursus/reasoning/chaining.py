@@ -8,6 +8,7 @@ from concursus.compiler.refs import AgentRef
 from concursus.reasoning.pool import field_key
 from concursus.reasoning.proposal import Brief, Candidate, NoPlan
 from concursus.reasoning.words import Clause, stems
+from concursus.team.dag import descendants
 from concursus.team.manifest import AgentManifest
 
 Offer = tuple[str, str]
@@ -186,12 +187,7 @@ class Chain:
         if other == name or other not in self._fed:
             return other == name
         if name not in self._below:
-            found, edge = set[str](), [name]
-            while edge:
-                new = self._consumers[edge.pop()] - found
-                found |= new
-                edge += new
-            self._below[name] = found
+            self._below[name] = descendants(self._consumers, [name])
         return other in self._below[name]
 
     def _offered(self, name: str) -> set[str]:

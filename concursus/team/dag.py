@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Self
@@ -80,3 +80,12 @@ class AgentDAG(BaseModel):
             order.append(heapq.heappop(ready))
             sorter.done(order[-1])
         return order
+
+
+def descendants(consumers: Mapping[str, Iterable[str]], nodes: Iterable[str]) -> set[str]:
+    found, edge = set[str](), list(nodes)
+    while edge:
+        new = set(consumers.get(edge.pop(), ())) - found
+        found |= new
+        edge += new
+    return found
